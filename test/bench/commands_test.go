@@ -3,9 +3,11 @@
 package bench
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,6 +47,17 @@ func BenchmarkCommands(b *testing.B) {
 	mysql.Exec(b, changeOne)
 	require.NoError(b, os.RemoveAll(direct.Data))
 	line("the same without the index", timeRoute(b, direct))
+
+	// The first run finds the deleted rows overdue, and a later one waits for their files to be rewritten.
+	direct.LakeFlags = append(direct.LakeFlags, "--erase-after=1s")
+	var upkeep cost
+	direct.Await("a rewrite", func() error {
+		if upkeep = timeRoute(b, direct); !strings.Contains(direct.RunPlain("snapshots", table, "--lake", direct.Lake, "--data", direct.Data), "replace") {
+			return errors.New("no snapshot replaces files")
+		}
+		return nil
+	})
+	line("upkeep: rewrite the table", upkeep)
 	plain.check(b, direct, mysql)
 
 	tiny := newPipeline(b, "direct", mysql, small, nil)

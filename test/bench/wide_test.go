@@ -34,7 +34,9 @@ type variant struct {
 	name  string
 	shape shape
 	// rows is a multiple of -wide-rows.
-	rows           float64
+	rows float64
+	// changes is the size of the backlog, if not a fifth of the rows.
+	changes        int
 	route          string
 	perTransaction int
 	// s3Delay puts the lake on MinIO, and holds each request for so long.
@@ -53,9 +55,12 @@ const kindCount = 10_000
 var kinds = "CREATE TABLE DB.kinds (kind INT PRIMARY KEY, label VARCHAR(20)); INSERT INTO DB.kinds VALUES " +
 	repeat(kindCount, func(i int) string { return fmt.Sprintf(",(%d,'kind %[1]d')", i) })[1:]
 
+func partitionedIn(buckets int) string {
+	return fmt.Sprintf("tables: {DB.t0: {partition-by: ['bucket(%d, k)']}}", buckets)
+}
+
 var variants = []variant{
 	{name: "plain"},
-	{name: "tenth", rows: 0.1},
 	{name: "narrow", shape: narrow, rows: 4},
 	{name: "200_columns", shape: wide, rows: 0.15},
 	{name: "uuid_key", shape: uuidKey},
@@ -70,14 +75,12 @@ var variants = []variant{
 		text := strings.Repeat("UPDATE "+s.table(0)+" SET k = k + 1 WHERE id = 1;", usualTransaction) + "COMMIT"
 		return slices.Values(slices.Repeat([]string{text}, changes/usualTransaction))
 	}},
-	{name: "200_tables", shape: plain.times(200), rows: 0.1},
 	{name: "2000_tables", shape: plain.times(2000)},
 	{name: "minio", s3Delay: new(time.Duration(0))},
 	{name: "slow_s3", s3Delay: new(50 * time.Millisecond)},
 	{name: "log", route: "log"},
 	{name: "lakesoul", route: "lakesoul"},
-	{name: "100_partitions", rows: 0.1, config: "tables: {DB.t0: {partition-by: ['bucket(100, k)']}}"},
-	{name: "1000_partitions", config: "tables: {DB.t0: {partition-by: ['bucket(1000, k)']}}"},
+	{name: "1000_partitions", config: partitionedIn(1000)},
 	{name: "view", shape: children, setup: kinds,
 		config: "views: {joined.t: {key: [id], select: 'select id, k, c, label from t0 join kinds using (kind)'}}"},
 	{name: "cascades", shape: children, setup: kinds, backlog: func(s shape, _ int) iter.Seq[string] {
@@ -91,32 +94,52 @@ func BenchmarkWide(b *testing.B) {
 	report := newTable(b, "\t\trows\tMB\twall s\t× floor\tCPU s\tCPU ms per MB\tCPU µs per row\tpeak MB\t")
 	for _, v := range variants {
 		b.Run(v.name, func(b *testing.B) {
-			s, count := v.shape, int(float64(*wideRows)*cmp.Or(v.rows, 1))
-			if s.columns == "" {
-				s = plain
+			for _, m := range v.measure(b, mysql) {
+				wall, cpu := m.wall.Seconds(), m.cpu.Seconds()
+				report.line("%s\t%s\t%d\t%.1f\t%.2f\t%.2f\t%.2f\t%.1f\t%.1f\t%d\t", v.name, m.work, m.count, m.sentMB,
+					wall, wall/m.floor.Seconds(), cpu, cpu*1e3/m.sentMB, cpu*1e6/float64(m.count), m.peak/1e6)
 			}
-			s.name = "wide_" + v.name
-			mysql.Exec(b, strings.ReplaceAll("CREATE DATABASE DB;"+v.setup, "DB", s.name))
-			defer mysql.Exec(b, "DROP DATABASE "+s.name)
-			s.fill(b, mysql, count)
-			p := v.pipeline(b, mysql, s)
-			measure := func(work string, count int, floor *exec.Cmd) {
-				settle(b, mysql, s)
-				before := sentMB(b, mysql)
-				floorCost := timeFloor(b, floor)
-				size, c := sentMB(b, mysql)-before, timeRoute(b, p)
-				report.line("%s\t%s\t%d\t%.1f\t%.2f\t%.2f\t%.2f\t%.1f\t%.1f\t%d\t", v.name, work, count, size, c.wall.Seconds(), c.wall.Seconds()/floorCost.wall.Seconds(),
-					c.cpu.Seconds(), c.cpu.Seconds()*1e3/size, c.cpu.Seconds()*1e6/float64(count), c.peak/1e6)
-			}
-			measure("load", count, s.drain(b, mysql))
-			backlog := s.backlog(count, count/5, cmp.Or(v.perTransaction, usualTransaction))
-			if v.backlog != nil {
-				backlog = v.backlog(s, count/5)
-			}
-			measure("backlog", count/5, readBinlog(b, mysql, writeBacklog(b, mysql, backlog)))
-			s.check(b, p, mysql)
 		})
 	}
+}
+
+// measurement is a variant's load or backlog, of so many rows or changes.
+type measurement struct {
+	cost
+	work   string
+	count  int
+	sentMB float64
+	floor  time.Duration
+}
+
+// measure times a load and then a backlog, and checks the result.
+func (v variant) measure(b *testing.B, mysql *harness.MySQL) []measurement {
+	s, count := v.shape, int(float64(*wideRows)*cmp.Or(v.rows, 1))
+	if s.columns == "" {
+		s = plain
+	}
+	s.name = "wide_" + v.name
+	mysql.Exec(b, strings.ReplaceAll("CREATE DATABASE DB;"+v.setup, "DB", s.name))
+	defer mysql.Exec(b, "DROP DATABASE "+s.name)
+	s.fill(b, mysql, count)
+	p := v.pipeline(b, mysql, s)
+	catchUp := func(work string, count int, floor *exec.Cmd) measurement {
+		settle(b, mysql, s)
+		before := sentMB(b, mysql)
+		m := measurement{work: work, count: count, floor: timeFloor(b, floor).wall}
+		m.sentMB = sentMB(b, mysql) - before
+		m.cost = timeRoute(b, p)
+		return m
+	}
+	load := catchUp("load", count, s.drain(b, mysql))
+	changes := cmp.Or(v.changes, count/5)
+	texts := s.backlog(count, changes, cmp.Or(v.perTransaction, usualTransaction))
+	if v.backlog != nil {
+		texts = v.backlog(s, changes)
+	}
+	backlog := catchUp("backlog", changes, readBinlog(b, mysql, writeBacklog(b, mysql, texts)))
+	s.check(b, p, mysql)
+	return []measurement{load, backlog}
 }
 
 func sentMB(b *testing.B, mysql *harness.MySQL) float64 {

@@ -70,7 +70,7 @@ func residentBytes(t testing.TB, pid int) int64 {
 	return kilobytes << 10
 }
 
-// BenchmarkBesideKafka has Kafka's own perf tools write change events, uncompressed, and read them back.
+// BenchmarkBesideKafka has Kafka's own perf tools write change events, uncompressed, while they read them, and then read them again.
 func BenchmarkBesideKafka(b *testing.B) {
 	events := writeFile(b, "events.txt", changeEvents())
 	for _, side := range []struct {
