@@ -113,7 +113,8 @@ func (s *session) cascade(group *item, edges []*edge, op change.Op) {
 		}
 	}
 	parent, removed, updated := edges[0].Parent, op == change.Delete, false
-	for i := range edges {
+	// A parent that was misread is loaded again, which can add keys of its own to the graph.
+	for i := range s.childrenOf(parent) {
 		e := s.childrenOf(parent)[i]
 		if e.action(removed) == change.NoAction {
 			continue
