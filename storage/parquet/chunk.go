@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"runtime"
 	"slices"
-	"sort"
 	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
@@ -34,7 +33,7 @@ type chunk struct {
 	pages      []format.PageLocation
 }
 
-// There is no use in more encoders than cores, and each may hold a whole column.
+// There is no use in more encoders than cores.
 var (
 	encoders     = sync.Pool{New: func() any { return new(encoder) }}
 	encoderSlots = make(chan struct{}, runtime.GOMAXPROCS(0))
@@ -61,116 +60,137 @@ func (c *chunk) placedAt(offset int64, field *Field) (format.ColumnChunk, format
 	return format.ColumnChunk{MetaData: meta}, format.OffsetIndex{PageLocations: pages}
 }
 
-// encoder holds the buffers for encoding one chunk after another.
+// encoder holds the buffers for encoding one chunk after another. It takes a page of values at a time, so
+// they stay in the processor's cache until they are compressed.
 type encoder struct {
-	field      *Field
-	chunk      *chunk
+	field *Field
+	chunk *chunk
+	// nulls has the chunk's rows so far, and values the values of the last page.
 	nulls      []bool
 	values     values
 	dictionary dictionary
 	compressor compressor
 	choice     *choice
+	// columnBytes is the size in memory of the chunk's rows.
+	columnBytes int
 
 	repeats, defined, runs, page []byte
 }
 
-func (e *encoder) encode(field *Field, batches []*change.Batch, place int, chosen *choice) (*chunk, error) {
-	e.values.reset(field)
-	e.nulls = e.nulls[:0]
-	rows, bytes := 0, 0
+// unread is the rows of one column that are still to be encoded.
+type unread struct {
+	batches    []*change.Batch
+	place, row int
+}
+
+func (e *encoder) encode(field *Field, batches []*change.Batch, place int, chosen *choice) (_ *chunk, err error) {
+	c, column := new(chunk), unread{batches: batches, place: place}
+	e.field, e.chunk, e.choice, e.columnBytes = field, c, chosen, 0
 	for _, batch := range batches {
-		rows, bytes = rows+batch.Len(), bytes+len(batch.Columns[place].Data)
+		e.columnBytes += batch.Columns[place].Size()
 	}
-	e.values.reserve(rows, bytes)
-	for _, batch := range batches {
-		e.nulls = append(e.nulls, batch.Columns[place].Nulls...)
-		e.values.gather(&batch.Columns[place])
+	if c.dictionary = e.buildDictionary(column); c.dictionary {
+		err = e.writeDictionaryPages()
+	} else {
+		err = e.writePlainPages(column)
 	}
-	c := &chunk{dictionary: e.dictionary.build(field, &e.values)}
-	c.rows, c.nulls = int64(len(e.nulls)), int64(len(e.nulls)-e.values.len())
-	if c.nulls > 0 && !field.optional() {
+	if e.chunk = nil; c.nulls > 0 && !field.optional() {
 		return nil, errors.New("a required column holds a null")
 	}
-	e.field, e.chunk, e.choice = field, c, chosen
-	err := e.writePages()
-	e.chunk = nil
 	return c, err
 }
 
-func (e *encoder) writePages() error {
-	c, distinct := e.chunk, &e.values
-	if c.dictionary {
-		distinct = &e.dictionary.entries
-		e.page = distinct.appendPlain(e.page[:0], 0, distinct.len())
-		header := format.DictionaryPageHeader{NumValues: int32(distinct.len()), Encoding: format.Plain}
-		if err := e.writePage(&format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}); err != nil {
-			return err
+// gatherPage takes the rows of the next page.
+func (e *encoder) gatherPage(column *unread) {
+	e.values.reset(e.field)
+	for rows := 0; len(column.batches) > 0 && rows < pageRows && len(e.values.plain) < pageBytes; {
+		from := &column.batches[0].Columns[column.place]
+		end := e.values.gather(from, column.row, min(from.Len(), column.row+pageRows-rows))
+		e.nulls, rows = append(e.nulls, from.Nulls[column.row:end]...), rows+end-column.row
+		if column.row = end; end == from.Len() {
+			column.batches, column.row = column.batches[1:], 0
 		}
 	}
-	c.bounds = boundsOf(e.field, distinct)
-	for row, first := 0, 0; row < len(e.nulls); {
-		nulls, count := e.nextPage(row, first)
-		start := c.size
-		if err := e.writeDataPage(nulls, first, first+count); err != nil {
+}
+
+// buildDictionary reports whether a dictionary makes the values smaller. It gives up as soon as that is unlikely.
+func (e *encoder) buildDictionary(column unread) bool {
+	if physical, _ := e.field.physical(); e.field.isList() || physical == format.Boolean || physical == format.FixedLenByteArray {
+		return false
+	}
+	e.dictionary.reset(e.field)
+	for e.nulls = e.nulls[:0]; len(column.batches) > 0; {
+		if e.gatherPage(&column); !e.dictionary.add(&e.values) {
+			return false
+		}
+	}
+	return e.dictionary.saves()
+}
+
+func (e *encoder) writeDictionaryPages() error {
+	distinct := &e.dictionary.entries
+	e.chunk.bounds, e.page = boundsOf(e.field, distinct), distinct.appendPlain(e.page[:0])
+	header := format.DictionaryPageHeader{NumValues: int32(distinct.len()), Encoding: format.Plain}
+	if err := e.writePage(&format.PageHeader{Type: format.DictionaryPage, DictionaryPageHeader: thrift.New(header)}); err != nil {
+		return err
+	}
+	indexes := e.dictionary.indexes
+	for nulls := range slices.Chunk(e.nulls, pageRows) {
+		present := len(nulls) - countNulls(nulls)
+		if err := e.writeDataPage(nulls, present, indexes[:present]); err != nil {
 			return err
 		}
-		c.pages = append(c.pages, format.PageLocation{Offset: start, CompressedPageSize: int32(c.size - start), FirstRowIndex: int64(row)})
-		row, first = row+len(nulls), first+count
+		indexes = indexes[present:]
 	}
 	return nil
 }
 
-// nextPage returns the rows of the page that starts at a row and a value, and how many have a value.
-func (e *encoder) nextPage(row, first int) (nulls []bool, count int) {
-	nulls = e.nulls[row:min(row+pageRows, len(e.nulls))]
-	count = len(nulls) - countNulls(nulls)
-	if e.chunk.dictionary {
-		return nulls, count
-	}
-	limit := e.values.plainSize(first) + pageBytes
-	fit := 1 + sort.Search(count, func(i int) bool { return e.values.plainSize(first+i+1) >= limit })
-	if fit >= count {
-		return nulls, count
-	}
-	rows := 0
-	for seen := 0; seen < fit; rows++ {
-		if !nulls[rows] {
-			seen++
+func (e *encoder) writePlainPages(column unread) error {
+	for len(column.batches) > 0 {
+		e.nulls = e.nulls[:0]
+		e.gatherPage(&column)
+		e.chunk.bounds.add(boundsOf(e.field, &e.values), e.field)
+		if err := e.writeDataPage(e.nulls, e.values.len(), nil); err != nil {
+			return err
 		}
 	}
-	return nulls[:rows], fit
+	return nil
 }
 
 func countNulls(nulls []bool) int { return bytes.Count(asBytes(nulls), []byte{1}) }
 
-func (e *encoder) writeDataPage(nulls []bool, first, end int) (err error) {
+// writeDataPage writes the indexes of a chunk with a dictionary, or else the gathered values.
+func (e *encoder) writeDataPage(nulls []bool, present int, indexes []int32) (err error) {
 	header := format.DataPageHeader{
 		NumValues: int32(len(nulls)), Encoding: format.Plain,
 		DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-		Statistics: format.Statistics{NullCount: int64(len(nulls) - (end - first))},
+		Statistics: format.Statistics{NullCount: int64(len(nulls) - present)},
 	}
 	e.page = e.page[:0]
 	if e.field.isList() {
-		e.listLevels(nulls, first)
+		e.listLevels(nulls)
 		header.NumValues = int32(len(e.defined))
 		err = errors.Join(e.appendLevels(e.repeats, 1), e.appendLevels(e.defined, 2))
 	} else if e.field.optional() {
-		err = e.appendPresence(nulls, end-first)
+		err = e.appendPresence(nulls, present)
 	}
 	if err != nil {
 		return err
 	}
 	if e.chunk.dictionary {
 		header.Encoding = format.RLEDictionary
-		if e.runs, err = new(rle.DictionaryEncoding).EncodeInt32(e.runs, e.dictionary.indexes[first:end]); err != nil {
+		if e.runs, err = new(rle.DictionaryEncoding).EncodeInt32(e.runs, indexes); err != nil {
 			return err
 		}
 		e.page = append(e.page, e.runs...)
 	} else {
-		e.page = e.values.appendPlain(e.page, first, end)
+		e.page = e.values.appendPlain(e.page)
 	}
-	e.chunk.levels += int64(header.NumValues)
-	return e.writePage(&format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)})
+	c, start := e.chunk, e.chunk.size
+	err = e.writePage(&format.PageHeader{Type: format.DataPage, DataPageHeader: thrift.New(header)})
+	c.pages = append(c.pages, format.PageLocation{Offset: start, CompressedPageSize: int32(c.size - start), FirstRowIndex: c.rows})
+	c.levels, c.rows, c.nulls = c.levels+int64(header.NumValues), c.rows+int64(len(nulls)), c.nulls+header.Statistics.NullCount
+	return err
 }
 
 func (e *encoder) appendPresence(nulls []bool, present int) error {
@@ -187,9 +207,10 @@ func (e *encoder) appendPresence(nulls []bool, present int) error {
 }
 
 // listLevels gives each element a level; a null or empty list takes one too.
-func (e *encoder) listLevels(nulls []bool, value int) {
+func (e *encoder) listLevels(nulls []bool) {
 	const isNull, isEmpty, isElement = 0, 1, 2
 	e.repeats, e.defined = e.repeats[:0], e.defined[:0]
+	value := 0
 	for _, null := range nulls {
 		level, elements := byte(isNull), 0
 		if !null {
@@ -221,12 +242,12 @@ func (e *encoder) writePage(header *format.PageHeader) error {
 	if e.chunk.dictionary {
 		packed = e.compressor.compress(e.page, fastest)
 	} else {
-		packed = e.compressor.compressChoosing(e.page, e.values.plainSize(e.values.len()), e.choice)
+		packed = e.compressor.compressChoosing(e.page, e.columnBytes, e.choice)
 	}
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(e.page)), int32(len(packed))
 	header.CRC = int32(crc32.ChecksumIEEE(packed))
 	head, err := thrift.Marshal(new(thrift.CompactProtocol), header)
-	e.chunk.data = append(e.chunk.data, slices.Concat(head, packed))
+	e.chunk.data = append(e.chunk.data, append(head, packed...))
 	e.chunk.size += int64(len(head) + len(packed))
 	e.chunk.plainSize += int64(len(head) + len(e.page))
 	return err

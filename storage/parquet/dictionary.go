@@ -5,7 +5,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/parquet-go/parquet-go/format"
 	"github.com/zeebo/xxh3"
 )
 
@@ -23,33 +22,39 @@ type dictionary struct {
 	// slots is an open-addressed table of entry numbers plus one.
 	slots []int32
 	shift int
+	// plainBytes is the size of the values without a dictionary.
+	plainBytes int
 }
 
-// build reports whether a dictionary makes the values smaller. It gives up as soon as that is unlikely.
-func (d *dictionary) build(field *Field, v *values) bool {
-	n := v.len()
-	if n == 0 || field.isList() || v.physical == format.Boolean || v.physical == format.FixedLenByteArray {
-		return false
-	}
+func (d *dictionary) reset(field *Field) {
 	d.entries.reset(field)
-	d.indexes, d.slots = slices.Grow(d.indexes[:0], n)[:n], d.slots[:0]
-	for done := 0; done < n; {
-		end := min(done+dictionaryStep, n)
-		d.reserve(end - done)
-		if v.inWords {
-			d.addWords(v.words[done:end], d.indexes[done:end])
-		} else if !d.addBytes(v, done, end) {
+	d.indexes, d.slots, d.plainBytes = d.indexes[:0], d.slots[:0], 0
+}
+
+// add numbers more values, and reports whether the dictionary may still pay.
+func (d *dictionary) add(v *values) bool {
+	for first := 0; first < v.len(); first += dictionaryStep {
+		end, before := min(first+dictionaryStep, v.len()), len(d.indexes)
+		done := before + end - first
+		d.reserve(end - first)
+		if d.indexes = slices.Grow(d.indexes, end-first)[:done]; v.inWords {
+			d.addWords(v.words[first:end], d.indexes[before:])
+		} else if !d.addBytes(v, first, d.indexes[before:]) {
 			return false
 		}
-		done = end
+		d.plainBytes += v.plainSize(end) - v.plainSize(first)
 		distinct := d.entries.len()
-		size := d.entries.plainSize(distinct) + done*bits.Len(uint(distinct))/8
-		judged := done == n || done >= pageRows
-		if distinct > maxDictionaryEntries || distinct > done-done/100 || judged && size >= v.plainSize(done) {
+		if distinct > maxDictionaryEntries || done >= dictionaryStep && distinct > done-done/100 || done >= pageRows && !d.saves() {
 			return false
 		}
 	}
 	return true
+}
+
+// saves reports whether the entries and the indexes are smaller than the values so far.
+func (d *dictionary) saves() bool {
+	distinct := d.entries.len()
+	return d.entries.plainSize(distinct)+len(d.indexes)*bits.Len(uint(distinct))/8 < d.plainBytes
 }
 
 // reserve keeps the table at most half full after some more entries.
@@ -97,10 +102,10 @@ func (d *dictionary) addWords(words []int64, indexes []int32) {
 	d.entries.words = entries
 }
 
-func (d *dictionary) addBytes(v *values, first, end int) bool {
+func (d *dictionary) addBytes(v *values, first int, indexes []int32) bool {
 	slots, entries := d.slots, &d.entries
-	for i := first; i < end; i++ {
-		value := v.stored(i)
+	for i := range indexes {
+		value := v.stored(first + i)
 		slot := int(xxh3.Hash(value) >> d.shift)
 		for slots[slot] != 0 && !bytes.Equal(entries.stored(int(slots[slot]-1)), value) {
 			slot = (slot + 1) & (len(slots) - 1)
@@ -113,7 +118,7 @@ func (d *dictionary) addBytes(v *values, first, end int) bool {
 			entries.offsets = append(entries.offsets, uint32(len(entries.plain)))
 			slots[slot] = int32(entries.len())
 		}
-		d.indexes[i] = slots[slot] - 1
+		indexes[i] = slots[slot] - 1
 	}
 	return true
 }

@@ -44,12 +44,16 @@ type bounds struct {
 
 func (t *columnTotals) add(more *columnTotals, field *Field) {
 	t.rows, t.nulls, t.size = t.rows+more.rows, t.nulls+more.nulls, t.size+more.size
-	b, compare := &t.bounds, ordering(field)
-	b.nans += more.bounds.nans
-	if low := more.bounds.low; low != nil && (b.low == nil || compare(low, b.low) < 0) {
+	t.bounds.add(more.bounds, field)
+}
+
+func (b *bounds) add(more bounds, field *Field) {
+	compare := ordering(field)
+	b.nans += more.nans
+	if low := more.low; low != nil && (b.low == nil || compare(low, b.low) < 0) {
 		b.low = low
 	}
-	if high := more.bounds.high; high != nil && (b.high == nil || compare(high, b.high) > 0) {
+	if high := more.high; high != nil && (b.high == nil || compare(high, b.high) > 0) {
 		b.high = high
 	}
 }

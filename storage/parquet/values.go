@@ -28,15 +28,6 @@ func (v *values) reset(field *Field) {
 	v.words, v.plain, v.offsets = v.words[:0], v.plain[:0], append(v.offsets[:0], 0)
 }
 
-// reserve makes room at once, as growing by steps would leave several times as much garbage.
-func (v *values) reserve(rows, bytes int) {
-	if v.inWords {
-		v.words = slices.Grow(v.words, rows)
-	} else {
-		v.plain, v.offsets = slices.Grow(v.plain, bytes+4*rows), slices.Grow(v.offsets, rows)
-	}
-}
-
 func (v *values) len() int {
 	if v.inWords {
 		return len(v.words)
@@ -55,49 +46,51 @@ func (v *values) plainSize(n int) int {
 	return int(v.offsets[n])
 }
 
-func (v *values) gather(from *change.Vector) {
+// gather takes the rows from first towards end. It returns where it stopped, which is earlier if a page is full.
+func (v *values) gather(from *change.Vector, first, end int) int {
 	if v.inWords {
-		v.gatherWords(from)
-		return
+		v.gatherWords(from.Words[first:end], from.Nulls[first:end])
+		return end
 	}
-	plain, start := v.plain, uint32(0)
-	for row, end := range from.Ends {
+	plain, row := v.plain, first
+	for ; row < end && len(plain) < pageBytes; row++ {
 		if from.Nulls[row] {
 			continue
 		}
+		value := from.Bytes(row)
 		switch v.physical {
 		case format.ByteArray:
-			plain = binary.LittleEndian.AppendUint32(plain, end-start)
+			plain = binary.LittleEndian.AppendUint32(plain, uint32(len(value)))
 		case format.FixedLenByteArray:
-			start = end - uint32(v.width)
+			value = value[len(value)-v.width:]
 		}
-		plain = append(plain, from.Data[start:end]...)
+		plain = append(plain, value...)
 		v.offsets = append(v.offsets, uint32(len(plain)))
-		start = end
 	}
 	v.plain = plain
+	return row
 }
 
-func (v *values) gatherWords(from *change.Vector) {
+func (v *values) gatherWords(from []int64, nulls []bool) {
 	n := len(v.words)
-	v.words = append(v.words, from.Words...)
-	if countNulls(from.Nulls) == 0 {
+	v.words = append(v.words, from...)
+	if countNulls(nulls) == 0 {
 		return
 	}
 	words := v.words
-	for row, null := range asBytes(from.Nulls) {
-		words[n] = from.Words[row]
+	for row, null := range asBytes(nulls) {
+		words[n] = from[row]
 		n += int(null ^ 1)
 	}
 	v.words = words[:n]
 }
 
-// appendPlain appends the values from first up to end, in plain encoding.
-func (v *values) appendPlain(page []byte, first, end int) []byte {
+// appendPlain appends the values in plain encoding.
+func (v *values) appendPlain(page []byte) []byte {
 	if !v.inWords {
-		return append(page, v.plain[v.offsets[first]:v.offsets[end]]...)
+		return append(page, v.plain...)
 	}
-	words := v.words[first:end]
+	words := v.words
 	switch v.width {
 	case 8:
 		for _, word := range words {
