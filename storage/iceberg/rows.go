@@ -36,7 +36,9 @@ func (t *table) Load(ctx context.Context, rows *change.Batch) error {
 
 func (t *table) Apply(ctx context.Context, changes lake.Changes) error {
 	return t.use(ctx, func() error {
-		var wanted []keyindex.Key
+		buffer := keyBuffers.Get().(*[]keyindex.Key)
+		wanted := (*buffer)[:0]
+		defer func() { *buffer = wanted; keyBuffers.Put(buffer) }()
 		for _, rows := range changes.Remove {
 			wanted = t.keysOf(wanted, rows)
 			rows.Release()

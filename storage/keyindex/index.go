@@ -13,23 +13,29 @@ package keyindex
 
 import (
 	"os"
+	"runtime"
 	"slices"
 	"unsafe"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
 	// minSpan bounds the spans of a table, each of which costs every Find a search.
 	minSpan = 128
 	// maxRecent is how many entries gather before they are sorted into a run.
-	maxRecent = 1 << 19
+	maxRecent = 1 << 18
 	// fanIn is how many runs of one size are merged.
 	fanIn = 4
+	// keysPerCore is the least work that is worth a core of its own.
+	keysPerCore = 4096
 )
 
 // Place is a row of a file. The owner numbers the files, and never uses a number again.
 type Place struct{ File, Row uint32 }
 
-// Rows says which places still hold a row. One that is gone never comes back.
+// Rows says which places still hold a row. One that is gone never comes back. Find asks from
+// several goroutines at once.
 type Rows interface {
 	Live(Place) bool
 	// HasFile reports whether any place of a file may be live.
@@ -71,6 +77,10 @@ func (x *Index) Add(keys []Key, at Place) error {
 		if count >= minSpan {
 			x.spans = append(x.spans, span{first, at, uint32(count)})
 		} else {
+			if len(x.recent)+count > cap(x.recent) {
+				// Doubling leaves less garbage than append's small steps.
+				x.recent = slices.Grow(x.recent, max(count, min(len(x.recent), maxRecent-len(x.recent))))
+			}
 			for i, key := range keys[:count] {
 				x.recent = append(x.recent, entry{key, Place{at.File, at.Row + uint32(i)}})
 			}
@@ -91,30 +101,53 @@ func (x *Index) Find(keys []Key) ([]Place, error) {
 	if len(keys) == 0 || len(x.spans)+len(x.runs)+len(x.recent) == 0 {
 		return nil, nil
 	}
-	if err := x.sealRecent(); err != nil {
-		return nil, err
-	}
-	x.recent = nil
 	wanted := make([]entry, len(keys))
+	var tasks errgroup.Group
+	tasks.Go(x.sealRecent)
 	for i, key := range keys {
 		wanted[i].Key = key
 	}
-	sortEntries(wanted, make([]entry, len(wanted)))
-	found := make([]Place, 0, len(keys))
-	wanted, found = x.findInSpans(wanted, found)
-	for i := len(x.runs) - 1; i >= 0 && len(wanted) > 0; i-- {
-		var err error
-		if wanted, found, err = x.findInRun(x.runs[i], wanted, found); err != nil {
-			return nil, err
-		}
+	sortEntries(wanted)
+	if err := tasks.Wait(); err != nil {
+		return nil, err
 	}
-	return found, nil
+	x.recent = nil
+	x.spans = slices.DeleteFunc(x.spans, func(s span) bool { return !x.rows.HasFile(s.At.File) })
+	shares := deal(wanted, min(runtime.GOMAXPROCS(0), 1+len(wanted)/keysPerCore))
+	found := make([][]Place, len(shares))
+	for i, share := range shares {
+		tasks.Go(func() (err error) {
+			found[i], err = x.findSorted(share)
+			return err
+		})
+	}
+	err := tasks.Wait()
+	return slices.Concat(found...), err
+}
+
+// deal cuts sorted entries into at most so many shares, and keeps equal keys together.
+func deal(entries []entry, count int) (shares [][]entry) {
+	for ; len(entries) > 0; count-- {
+		end := max(len(entries)/count, 1)
+		for end < len(entries) && entries[end].Key == entries[end-1].Key {
+			end++
+		}
+		shares, entries = append(shares, entries[:end]), entries[end:]
+	}
+	return shares
+}
+
+func (x *Index) findSorted(wanted []entry) (found []Place, err error) {
+	wanted, found = x.findInSpans(wanted, make([]Place, 0, len(wanted)))
+	for i := len(x.runs) - 1; i >= 0 && len(wanted) > 0 && err == nil; i-- {
+		wanted, found, err = x.findInRun(x.runs[i], wanted, found)
+	}
+	return found, err
 }
 
 // findInSpans appends to found, and returns the keys that are still wanted.
 func (x *Index) findInSpans(wanted []entry, found []Place) ([]entry, []Place) {
 	const met = 1 // in the otherwise unused file number of a wanted key
-	x.spans = slices.DeleteFunc(x.spans, func(s span) bool { return !x.rows.HasFile(s.At.File) })
 	for _, s := range x.spans {
 		var last *entry
 		for i := firstAtLeast(wanted, s.First); i < len(wanted); i++ {
@@ -154,7 +187,7 @@ func (x *Index) sealRecent() error {
 	if len(x.recent) == 0 {
 		return nil
 	}
-	sortEntries(x.recent, make([]entry, len(x.recent)))
+	sortEntries(x.recent)
 	x.runs = append(x.runs, &run{Count: len(x.recent), entries: x.recent})
 	full := x.recent
 	x.recent = nil

@@ -3,6 +3,7 @@ package keyindex
 import (
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -40,9 +41,18 @@ func AppendKeys(keys []Key, rows *change.Batch, places []int, keyed bool) []Key 
 	return keys
 }
 
-// sortEntries orders entries by key: a radix sort on the highest bits in which they differ, which
-// suits hashes and neighbouring integers alike. The scratch space is at least as long.
-func sortEntries(entries, scratch []entry) {
+var scratches = sync.Pool{New: func() any { return new([]entry) }}
+
+func sortEntries(entries []entry) {
+	scratch := scratches.Get().(*[]entry)
+	defer scratches.Put(scratch)
+	*scratch = slices.Grow((*scratch)[:0], len(entries))[:len(entries)]
+	radixSort(entries, *scratch)
+}
+
+// radixSort goes by the highest bits in which the keys differ, which suits hashes and neighbouring
+// integers alike. The scratch space is at least as long.
+func radixSort(entries, scratch []entry) {
 	if len(entries) <= 32 {
 		insertionSort(entries)
 		return
@@ -81,7 +91,7 @@ func sortEntries(entries, scratch []entry) {
 	start = 0
 	for _, end := range next {
 		if end-start > 1 {
-			sortEntries(entries[start:end], scratch)
+			radixSort(entries[start:end], scratch)
 		}
 		start = end
 	}
