@@ -14,7 +14,7 @@ import (
 const (
 	// A reply holds up to maxFetchSize of records. As unsent replies near unsentBudget, new ones
 	// shrink towards minFetchSize, so that slow readers neither hold much memory nor stop the others.
-	maxFetchSize = 8<<20 - 64<<10
+	maxFetchSize = 4<<20 - 64<<10
 	minFetchSize = 128 << 10
 	unsentBudget = 64 << 20
 
@@ -93,7 +93,8 @@ func (s *Session) readSources(req *kmsg.FetchRequest, sources []source) (enough 
 	s.reading <- struct{}{}
 	defer func() { <-s.reading }()
 	room := min(int(req.MaxBytes), maxFetchSize, max(minFetchSize, int(unsentBudget-s.unsent.Load())/2))
-	out := buffer.Get(minFetchSize)
+	// A reader that is behind gets as much as last time, and growing to that would copy it all again.
+	out := buffer.Get(max(minFetchSize, min(s.lastFetched, room)))
 	for i := range sources {
 		from := &sources[i]
 		page, err := from.partition.Read(commitlog.Query{
@@ -106,7 +107,7 @@ func (s *Session) readSources(req *kmsg.FetchRequest, sources []source) (enough 
 		}
 		enough = enough || err != nil || page.Full
 	}
-	if len(out.Bytes) == 0 {
+	if s.lastFetched = len(out.Bytes); len(out.Bytes) == 0 {
 		out.Release()
 		return enough || req.MinBytes <= 0
 	}

@@ -38,6 +38,8 @@ type Session struct {
 	ctx      context.Context // Ends with the connection.
 	peer     Peer
 	clientID string
+	// lastFetched is the bytes of records that the last Fetch found.
+	lastFetched int
 
 	user       *auth.User // Nil until the client has logged in.
 	login      auth.Login // The login under way.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-const memTableSize = 16 << 20
+const memTableSize = 8 << 20
 
 // pebbleOptions tunes Pebble for large values that are written once and read in order. Batches go to
 // blob files at their first flush, so compactions move keys and seldom the records themselves.
@@ -23,7 +23,7 @@ func pebbleOptions(fs vfs.FS, dir string) *pebble.Options {
 		Logger:                      &pebbleLogger{dir: dir, errors: rate.Sometimes{Interval: 10 * time.Second}},
 		FormatMajorVersion:          pebble.FormatValueSeparation,
 		MemTableSize:                memTableSize,
-		MemTableStopWritesThreshold: 4,
+		MemTableStopWritesThreshold: 3,
 		// Pebble charges the memtables to the cache, so about 8 MiB are left for blocks.
 		CacheSize:             2*memTableSize + 8<<20,
 		L0CompactionThreshold: 8,
@@ -32,7 +32,7 @@ func pebbleOptions(fs vfs.FS, dir string) *pebble.Options {
 		FlushSplitBytes:       1 << 30,
 		MaxManifestFileSize:   4 << 20,
 	}
-	options.TargetFileSizes[0] = 4 * memTableSize
+	options.TargetFileSizes[0] = 64 << 20
 	options.Levels[0].BlockSize = 32 << 10
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	options.Experimental.ReadSamplingMultiplier = -1

@@ -3,7 +3,7 @@ package commitlog
 import "github.com/cockroachdb/pebble/v2"
 
 // maxGathered is the size at which writers wait for the sync under way.
-const maxGathered = 4 << 20
+const maxGathered = 2 << 20
 
 // Write gathers the updates that will share a sync. It is valid only inside Update.
 type Write struct {

@@ -22,7 +22,7 @@ import (
 
 var (
 	storedGB   = flag.Int("stored-gb", 10, "gigabytes in the log that BenchmarkStart opens")
-	perfEvents = flag.Int("perf-events", 200_000, "events that each run of BenchmarkBesideKafka moves")
+	perfEvents = flag.Int("perf-events", 1_000_000, "events that each run of BenchmarkBesideKafka moves")
 )
 
 // BenchmarkStart fills 1,000 partitions, kills the broker, and times it from its start to its first record.
@@ -73,39 +73,29 @@ func residentBytes(t testing.TB, pid int) int64 {
 // BenchmarkBesideKafka has Kafka's own perf tools write change events, uncompressed, while they read them, and then read them again.
 func BenchmarkBesideKafka(b *testing.B) {
 	events := writeFile(b, "events.txt", changeEvents())
-	for _, side := range []struct {
-		name    string
-		start   func() *harness.Broker
-		configs []string
-	}{
-		{"lakelog", func() *harness.Broker { return harness.StartBroker(b) }, nil},
-		{"kafka-synced", func() *harness.Broker { return harness.StartKafka(b) }, []string{"flush.messages=1"}},
-		{"kafka-unsynced", func() *harness.Broker { return harness.StartKafka(b) }, nil},
-	} {
-		server := side.start()
-		for _, producers := range []int{1, 64} {
-			b.Run(fmt.Sprintf("%s/producers=%d", side.name, producers), func(b *testing.B) {
-				topic := "events-" + strconv.Itoa(producers)
-				require.Empty(b, codes(ask(dial(b, server.Addr), createRequest(topic, 8, side.configs...))))
-				rates := regexp.MustCompile(`(?m)^(\w+) (\d+)$`).FindAllStringSubmatch(harness.Output(b, harness.JavaCommand(b, harness.KafkaClassPath(b),
-					"-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", filepath.Join("testdata", "Perf.java"),
-					server.Addr, topic, events, strconv.Itoa(*perfEvents), strconv.Itoa(producers))), -1)
-				require.Len(b, rates, 2)
-				for _, rate := range rates {
-					perSecond, _ := strconv.ParseFloat(rate[2], 64)
-					b.ReportMetric(perSecond, rate[1]+"/s")
-				}
-				b.ReportMetric(0, "ns/op")
-			})
+	b.Run("lakelog", func(b *testing.B) { passEvents(b, harness.StartBroker(b), events) })
+	b.Run("kafka-synced", func(b *testing.B) { passEvents(b, harness.StartKafka(b), events, "flush.messages=1") })
+	b.Run("kafka-unsynced", func(b *testing.B) { passEvents(b, harness.StartKafka(b), events) })
+}
+
+func passEvents(b *testing.B, server *harness.Broker, events string, configs ...string) {
+	for _, producers := range []int{1, 64} {
+		topic := "events-" + strconv.Itoa(producers)
+		require.Empty(b, codes(ask(dial(b, server.Addr), createRequest(topic, 8, configs...))))
+		rates := regexp.MustCompile(`(?m)^(\w+) (\d+)$`).FindAllStringSubmatch(harness.Output(b, harness.JavaCommand(b, harness.KafkaClassPath(b),
+			"-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", filepath.Join("testdata", "Perf.java"),
+			server.Addr, topic, events, strconv.Itoa(*perfEvents), strconv.Itoa(producers))), -1)
+		require.Len(b, rates, 2)
+		for _, rate := range rates {
+			perSecond, _ := strconv.ParseFloat(rate[2], 64)
+			b.ReportMetric(perSecond, fmt.Sprintf("%s-of-%d/s", rate[1], producers))
 		}
-		server.Kill()
-		b.Run(side.name+"/broker", func(b *testing.B) {
-			cpu, peak := server.Usage()
-			b.ReportMetric(cpu.Seconds(), "cpu-s")
-			b.ReportMetric(float64(peak)/1e6, "peak-MB")
-			b.ReportMetric(0, "ns/op")
-		})
 	}
+	server.Kill()
+	cpu, peak := server.Usage()
+	b.ReportMetric(cpu.Seconds(), "cpu-s")
+	b.ReportMetric(float64(peak)/1e6, "peak-MB")
+	b.ReportMetric(0, "ns/op")
 }
 
 // changeEvents returns updates of about 600 bytes in Debezium's form, one a line.
