@@ -166,7 +166,7 @@ type arrival struct {
 
 // readAhead reads the socket and checks checksums while the loop works.
 func (s *session) readAhead(dump *binlog.Dump) <-chan arrival {
-	arrivals := make(chan arrival, 32)
+	arrivals := make(chan arrival, 8)
 	s.workers.Go(func() {
 		defer dump.Close()
 		var next arrival

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -56,6 +57,8 @@ func (f *sinkFlags) fill(ctx context.Context, once bool, admit change.Admission,
 	if err := f.memory.enforce(); err != nil {
 		return err
 	}
+	// The heap is mostly rows, which hold no pointers, so collecting sooner costs little.
+	debug.SetGCPercent(50)
 	names, err := aliases()
 	if err != nil {
 		return err
@@ -88,7 +91,7 @@ func (f *sinkFlags) fill(ctx context.Context, once bool, admit change.Admission,
 		EraseAfter: f.eraseAfter,
 		Views:      definitions,
 		Aliases:    names,
-		Memory:     int(f.memory.byteSize/16) / max(f.shards, 1),
+		Memory:     int(f.memory.byteSize/32) / max(f.shards, 1),
 	}, func(ctx context.Context, to *sink.Sink) error {
 		f.reached().note()
 		if err := writer.While(ctx, to.State, func() error { return source(ctx, to) }); err != nil || !once || ctx.Err() != nil {

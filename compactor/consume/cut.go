@@ -106,9 +106,6 @@ func (c *cut) rowsBefore(batch *change.Batch) int {
 // trim drops the rows of a batch that lie after the cut, and reports whether any are left.
 func (c *cut) trim(batch *change.Batch) bool {
 	n := c.rowsBefore(batch)
-	batch.Ops = batch.Ops[:n]
-	for i := range batch.Columns {
-		batch.Columns[i].Truncate(n)
-	}
+	batch.Truncate(n)
 	return n > 0
 }

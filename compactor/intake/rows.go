@@ -155,10 +155,7 @@ func (t *table) truncateRows(n int) {
 	if rows == nil {
 		return
 	}
-	rows.Ops = rows.Ops[:n]
-	for i := range rows.Columns {
-		rows.Columns[i].Truncate(n)
-	}
+	rows.Truncate(n)
 	t.patch.Kept = slices.DeleteFunc(t.patch.Kept, func(kept change.Kept) bool { return kept.Row >= n })
 }
 

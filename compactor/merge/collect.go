@@ -20,8 +20,8 @@ func (n *netting) collect(first, end int) (changes lake.Changes) {
 				puts = append(puts, int32(row))
 			}
 		}
-		// A batch that keeps few of its rows would hold far more memory than its size says.
-		if changes.Remove = appendRows(changes.Remove, batch, removes); 3*len(puts) >= batch.Len() {
+		// A batch that drops many of its rows would hold more memory than its size says.
+		if changes.Remove = appendRows(changes.Remove, batch, removes); 4*len(puts) >= 3*batch.Len() {
 			changes.Put = append(changes.Put, keepRows(batch, puts))
 			continue
 		}

@@ -98,6 +98,14 @@ func (b *Batch) Size() int {
 	return size
 }
 
+// Truncate keeps the first n rows, and the memory of the rest.
+func (b *Batch) Truncate(n int) {
+	b.Ops = b.Ops[:n]
+	for i := range b.Columns {
+		b.Columns[i].Truncate(n)
+	}
+}
+
 // AppendRow adds a row of a batch with the same columns.
 func (b *Batch) AppendRow(op Op, from *Batch, row int) {
 	b.Ops = append(b.Ops, op)

@@ -164,9 +164,8 @@ func dropRows(batch *change.Batch, first uint32, deleted *roaring.Bitmap) {
 	gaps = append(gaps, batch.Len())
 	for i := range batch.Columns {
 		closeGaps(&batch.Columns[i], gaps)
-		batch.Columns[i].Truncate(kept)
 	}
-	batch.Ops = batch.Ops[:kept]
+	batch.Truncate(kept)
 }
 
 // closeGaps moves the values between rising gaps down over them. The last gap is the vector's end.

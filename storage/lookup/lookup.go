@@ -137,10 +137,3 @@ func decodeRow(batch *change.Batch, data []byte) (copies uint64) {
 	}
 	return copies
 }
-
-func truncate(batch *change.Batch, rows int) {
-	batch.Ops = batch.Ops[:rows]
-	for i := range batch.Columns {
-		batch.Columns[i].Truncate(rows)
-	}
-}

@@ -144,7 +144,7 @@ func (t *Table) indexOn(places []int) (int, error) {
 	one, writes := change.NewBatch(t.schema), t.db.NewBatch()
 	defer one.Release()
 	err := t.each(t.prefix(nil, rowsSpace), func(key, value []byte) error {
-		truncate(one, 0)
+		one.Truncate(0)
 		decodeRow(one, value)
 		if err := writes.Set(t.entryOf(index, one, 0, key), nil, nil); err != nil || writes.Len() < pieceBytes {
 			return err
@@ -186,7 +186,7 @@ func (t *Table) addIfMatching(found *change.Batch, stored []byte, places []int, 
 	row := found.Len()
 	copies := decodeRow(found, stored)
 	if t.other = found.AppendKey(t.other[:0], places, row); !bytes.Equal(t.other, values) {
-		truncate(found, row)
+		found.Truncate(row)
 		return
 	}
 	for range copies - 1 {
