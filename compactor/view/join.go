@@ -10,7 +10,7 @@ import (
 //
 //	step, leftSide,  join key, row  -> copies, matches, row    what the steps before it make
 //	step, rightSide, join key, row  -> copies, 0, row          the rows of its table
-//	0,    resultSide, view's key    -> copies, 0, the XOR of the rows
+//	0,    resultSide, view's key    -> copies, 0, the XOR of the rows    only if that key may repeat
 const (
 	leftSide = iota
 	rightSide
@@ -123,20 +123,21 @@ func (j *join) changeRight(n int64) error {
 		if decodeCells(j.cells, own); !j.passes(j.match, n*left.copies) {
 			return nil
 		}
+		// A row leaves before the one that takes its place comes, as they may have one key.
+		if j.outer && left.matches == 0 {
+			if err := j.passUnmatched(-left.copies); err != nil {
+				return err
+			}
+			decodeCells(j.cells, own)
+		}
 		if err := j.pass(n * left.copies); err != nil || !j.outer {
 			return err
 		}
-		wasUnmatched := left.matches == 0
 		left.matches += n
-		switch err := j.store(key, left, &j.value); {
-		case err != nil:
+		if err := j.store(key, left, &j.value); err != nil || left.matches > 0 {
 			return err
-		case wasUnmatched:
-			return j.passUnmatched(-left.copies)
-		case left.matches == 0:
-			return j.passUnmatched(left.copies)
 		}
-		return nil
+		return j.passUnmatched(left.copies)
 	})
 }
 

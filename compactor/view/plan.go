@@ -32,6 +32,8 @@ type Plan struct {
 
 	steps   []step
 	outputs []*scalar.Expr
+	// keyMayRepeat is set where the view has a key that its tables' keys do not make unique.
+	keyMayRepeat bool
 }
 
 // step joins one table to the rows that those before it make, its left side.
@@ -45,6 +47,8 @@ type step struct {
 	// passes match. What comes of the join goes on if it passes keep.
 	admit, match, keep []*scalar.Expr
 	leftKey, rightKey  []scalar.Key
+	// pinned holds the columns of which a left row can match only one value.
+	pinned []change.ColumnID
 }
 
 // tableSet has a bit for each step.
@@ -181,15 +185,25 @@ func (b *binder) addKey(at int, node ast.ExprNode) bool {
 	}
 	own, before, after := tableSet(1)<<at, tablesOf(equality.L), tablesOf(equality.R)
 	left, right, err := b.Keys(equality)
+	theirs, ours := equality.L, equality.R
 	if before == own {
-		before, after, left, right = after, before, right, left
+		before, after, left, right, theirs, ours = after, before, right, left, ours, theirs
 	}
 	if err != nil || after != own || before&own != 0 {
 		return false
 	}
 	s := &b.plan.steps[at]
 	s.leftKey, s.rightKey = append(s.leftKey, left), append(s.rightKey, right)
+	// Other types have values that differ and yet compare as equal.
+	other, _ := b.Compile(theirs)
+	if side, _ := b.Compile(ours); side.Column() != nil && isInteger(side) && isInteger(other) {
+		s.pinned = append(s.pinned, side.Column().ID)
+	}
 	return true
+}
+
+func isInteger(e *scalar.Expr) bool {
+	return e.Type().Kind == change.Int32 || e.Type().Kind == change.Int64
 }
 
 func (b *binder) bindFields() error {
@@ -253,7 +267,24 @@ func (b *binder) bindKey() error {
 		}
 		b.plan.Key = append(b.plan.Key, place)
 	}
+	b.plan.keyMayRepeat = len(b.key) > 0 && !b.keyIsUnique()
 	return nil
+}
+
+// keyIsUnique reports whether the view's key holds that of its first table, and each join finds one row at most.
+func (b *binder) keyIsUnique() bool {
+	for i, table := range b.tables {
+		known := b.plan.steps[i].pinned
+		for _, place := range b.plan.Key {
+			if column := b.plan.outputs[place].Column(); i == 0 && column != nil && column.Table == 0 {
+				known = append(known, column.ID)
+			}
+		}
+		if len(table.Key) == 0 || slices.ContainsFunc(table.Key, func(id change.ColumnID) bool { return !slices.Contains(known, id) }) {
+			return false
+		}
+	}
+	return true
 }
 
 func (b *binder) finish() error {

@@ -42,7 +42,7 @@ func (r *result) add(n int64) error {
 	}
 	if !r.sound(n) {
 		return nil
-	} else if len(r.plan.Key) > 0 {
+	} else if r.plan.keyMayRepeat {
 		return r.addKeyed(n)
 	}
 	op := change.Insert

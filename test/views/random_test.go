@@ -86,19 +86,26 @@ func (d dice) view() settings {
 	var from string
 	var fields, key []string
 	tables, keyed := 1+d.IntN(4), d.IntN(4) > 0
+	joins := []string{"A.n = B.id", "A.id + 1 = B.id", "B.n = A.id", "A.n = B.n", "A.s = B.s", "A.m = B.n", "A.d = B.d and A.id % 2 = B.id % 2"}
+	// In a view that only looks rows up, the first table's key is enough.
+	looksUp := d.IntN(3) == 0
+	if looksUp {
+		joins = joins[:2]
+	}
 	for i := range tables {
 		table, alias, earlier := d.pick(randomTables...), fmt.Sprint("t", i), fmt.Sprint("t", d.IntN(max(i, 1)))
 		named := strings.NewReplacer("A", earlier, "B", alias)
 		if i == 0 {
 			from = table + " t0"
 		} else {
-			from += d.pick(" join ", " left join ") + table + " " + alias + " on " + named.Replace(d.pick(
-				"A.n = B.id", "B.n = A.id", "A.n = B.n", "A.s = B.s", "A.m = B.n", "A.d = B.d and A.id % 2 = B.id % 2", "A.id + 1 = B.id")) +
+			from += d.pick(" join ", " left join ") + table + " " + alias + " on " + named.Replace(d.pick(joins...)) +
 				d.pick("", "", " and ("+d.condition(earlier, alias)+")")
 		}
 		fields = append(fields, named.Replace(d.pick("B.s", "B.m", "B.d", "B.n", "concat(A.s, '-', B.n)", "A.m * B.m - B.n", "A.m / B.n",
 			"case when A.n > B.n then upper(B.s) else 'no' end", "B.d + interval A.n month", "A.s = B.s"))+fmt.Sprint(" as c", i))
-		if keyed = keyed && table != "bag"; keyed {
+		if keyed = keyed && table != "bag"; i == 0 {
+			fields, key = append(fields, "t0.id as k0"), append(key, "k0")
+		} else if !looksUp {
 			fields, key = append(fields, fmt.Sprintf("coalesce(%s.id, -1) as k%d", alias, i)), append(key, fmt.Sprint("k", i))
 		}
 	}
