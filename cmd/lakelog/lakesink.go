@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -57,8 +56,7 @@ func (f *sinkFlags) fill(ctx context.Context, once bool, admit change.Admission,
 	if err := f.memory.enforce(); err != nil {
 		return err
 	}
-	// The heap is mostly rows, which hold no pointers, so collecting sooner costs little.
-	debug.SetGCPercent(50)
+	paceCollector()
 	names, err := aliases()
 	if err != nil {
 		return err

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+
+	"github.com/spf13/cobra"
+)
+
+const leastMemory, defaultMemory = 500_000_000, 1_000_000_000
+
+// memoryLimit is the value of --memory.
+type memoryLimit struct{ byteSize }
+
+func (m *memoryLimit) add(cmd *cobra.Command) {
+	m.byteSize = defaultMemory
+	cmd.Flags().Var(m, "memory", "`size` of memory that the process aims to stay under")
+}
+
+// enforce limits Go's heap, which holds every buffer and cache.
+func (m *memoryLimit) enforce() error {
+	if m.byteSize < leastMemory {
+		return fmt.Errorf("--memory is %s, but must be at least 500MB", m)
+	}
+	// The rest is for the program itself, and for the heap's overshoot between collections.
+	debug.SetMemoryLimit(int64(m.byteSize) / 4 * 3)
+	return nil
+}
+
+// paceCollector lets the heap grow by half between collections, or by leastGrowth if that is more. A large heap
+// is mostly rows, which are quick to collect. A small one is mostly pointers, and would be collected all the time.
+func paceCollector() {
+	const leastGrowth, smallestHeap = 48 << 20, 4 << 20
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	debug.SetGCPercent(int(max(50, 100*leastGrowth/max(live[0].Value.Uint64(), smallestHeap))))
+	// This runs after the next collection.
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+}
