@@ -26,6 +26,25 @@ func (v *Vector) appendDecimal(out []byte, row, scale int) []byte {
 	return AppendScaled(out, appendPadded(strconv.AppendUint(digits, upper, 10), lower, 19), scale)
 }
 
+// FitsDigits reports whether a decimal has no more than so many digits.
+func (v *Vector) FitsDigits(row, digits int) bool {
+	var high, low uint64
+	if v.InWords {
+		high, low = uint64(v.Words[row]>>63), uint64(v.Words[row])
+	} else {
+		high, low = binary.BigEndian.Uint64(v.Bytes(row)), binary.BigEndian.Uint64(v.Bytes(row)[8:])
+	}
+	if int64(high) < 0 {
+		high, low = Negate(high, low)
+	}
+	limitHigh, limitLow := uint64(0), uint64(1)
+	for range digits {
+		carried, product := bits.Mul64(limitLow, 10)
+		limitHigh, limitLow = limitHigh*10+carried, product
+	}
+	return high < limitHigh || high == limitHigh && low < limitLow
+}
+
 func appendPadded(out []byte, n uint64, width int) []byte {
 	out = append(out, "0000000000000000000"[:width]...)
 	for i := len(out) - 1; n > 0; i, n = i-1, n/10 {

@@ -112,7 +112,7 @@ func NewCodec(column *change.Column, schema *Schema, options Options) Codec {
 			f.encoding = asBoolean // a column declared BOOLEAN
 		}
 		rest := f.parse(v, value)
-		return rest != nil && len(rest) == 0 && f.holds(v)
+		return rest != nil && len(rest) == 0 && holds(v, column.Type)
 	}
 }
 
@@ -137,9 +137,11 @@ func (f *field) adopt(wire wireType, schema *Schema, column *change.Column) bool
 	return true
 }
 
-// holds reports whether the value just added keeps the promises of its kind.
-func (f *field) holds(v *change.Vector) bool {
-	switch last := v.Len() - 1; f.kind {
+// holds reports whether the value just added keeps the promises of its type.
+func holds(v *change.Vector, t change.Type) bool {
+	switch last := v.Len() - 1; t.Kind {
+	case change.Decimal:
+		return v.Nulls[last] || v.FitsDigits(last, t.Precision)
 	case change.Int32, change.Date:
 		return v.Words[last] >= math.MinInt32 && v.Words[last] <= math.MaxInt32
 	case change.String:
@@ -200,7 +202,7 @@ func parseVariableDecimal(v *change.Vector, value []byte) bool {
 // ParseDecimal adds a number in text to a vector of a decimal column.
 func ParseDecimal(v *change.Vector, column *change.Column, number []byte) bool {
 	f := field{kind: column.Type.Kind, encoding: asDecimalNumber, scale: max(column.Type.Scale, column.Source.Scale)}
-	return f.parseDecimalText(v, number)
+	return f.parseDecimalText(v, number) && holds(v, column.Type)
 }
 
 // unavailableForms are the ways in which Debezium writes [Unavailable]: as text, as bytes in each
