@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
@@ -39,8 +38,7 @@ func init() {
 			if err := memory.enforce(); err != nil {
 				return err
 			}
-			// The heap is large buffers with no pointers, so collecting often costs little and saves much.
-			debug.SetGCPercent(25)
+			paceCollector(25, 20<<20)
 			running, err := flags.start(dataDir, listen)
 			if err != nil {
 				return err

@@ -56,7 +56,7 @@ func (f *sinkFlags) fill(ctx context.Context, once bool, admit change.Admission,
 	if err := f.memory.enforce(); err != nil {
 		return err
 	}
-	paceCollector()
+	paceCollector(50, 48<<20)
 	names, err := aliases()
 	if err != nil {
 		return err

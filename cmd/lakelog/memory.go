@@ -29,13 +29,13 @@ func (m *memoryLimit) enforce() error {
 	return nil
 }
 
-// paceCollector lets the heap grow by half between collections, or by leastGrowth if that is more. A large heap
-// is mostly rows, which are quick to collect. A small one is mostly pointers, and would be collected all the time.
-func paceCollector() {
-	const leastGrowth, smallestHeap = 48 << 20, 4 << 20
+// paceCollector lets the heap grow by a percentage between collections, or by leastBytes if that is more. A large heap
+// is mostly buffers, which are quick to collect. A small one is mostly pointers, and would be collected all the time.
+func paceCollector(percent, leastBytes uint64) {
+	const smallestHeap = 4 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(int(max(50, 100*leastGrowth/max(live[0].Value.Uint64(), smallestHeap))))
+	debug.SetGCPercent(int(max(percent, 100*leastBytes/max(live[0].Value.Uint64(), smallestHeap))))
 	// This runs after the next collection.
-	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector(percent, leastBytes) }, struct{}{})
 }

@@ -111,6 +111,11 @@ func TestMemoryIsBounded(t *testing.T) {
 	require.Less(t, x.Memory(), 200_000)
 }
 
+func TestFindAllocatesPerCallNotPerKey(t *testing.T) {
+	x, m := filled(t, t.TempDir(), 100_000, hashed)
+	require.Less(t, testing.AllocsPerRun(3, func() { _, _ = x.Find(m.files[0][:50_000]) }), 100.0)
+}
+
 func TestDamageIsNoticed(t *testing.T) {
 	dir := t.TempDir()
 	x, m := filled(t, dir, 1000, hashed)
