@@ -1,10 +1,12 @@
 package debezium
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -99,8 +101,12 @@ func NewCodec(column *change.Column, schema *Schema, options Options) Codec {
 		return spacedJSON
 	}
 	unsigned := column.Source.Name == "bigint" && f.kind == change.Decimal
+	roundedUp, largest := roundedLimit(column.Type)
 	return func(v *change.Vector, value []byte) bool {
 		f := f
+		if digits := bytes.TrimPrefix(value, []byte("-")); roundedUp != nil && bytes.Equal(digits, roundedUp) {
+			value = slices.Concat(value[:len(value)-len(digits)], largest)
+		}
 		switch {
 		case unsigned && value[0] == '"':
 			f.encoding = asDecimalBytes
@@ -114,6 +120,18 @@ func NewCodec(column *change.Column, schema *Schema, options Options) Codec {
 		rest := f.parse(v, value)
 		return rest != nil && len(rest) == 0 && holds(v, column.Type)
 	}
+}
+
+// roundedLimit returns the largest value of a decimal that is too long for a double, and the double that it
+// rounds up to, which is out of the decimal's range. Both are nil for other types.
+func roundedLimit(t change.Type) (roundedUp, largest []byte) {
+	const doubleDigits = 15
+	if t.Kind != change.Decimal || t.Precision <= doubleDigits {
+		return nil, nil
+	}
+	largest = change.AppendScaled(nil, bytes.Repeat([]byte("9"), t.Precision), t.Scale)
+	double, _ := rawjson.ParseFloat(largest, 64)
+	return rawjson.AppendFloat(nil, double, 64), largest
 }
 
 // adopt takes the encoding that a schema names, and reports whether it gives values of the column.

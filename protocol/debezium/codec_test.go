@@ -21,3 +21,11 @@ func TestADecimalWithTooManyDigitsIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestADoubleThatRoundedPastADecimalsRangeIsItsLargestValue(t *testing.T) {
+	column := &change.Column{Type: change.Type{Kind: change.Decimal, Precision: 20, Scale: 2}, Source: change.SourceType{Name: "decimal"}}
+	read, v := NewCodec(column, nil, Options{Decimal: DecimalDouble}), change.NewVector(column.Type)
+	assert.True(t, read(&v, []byte("-1.0E18")))
+	assert.Equal(t, "-999999999999999999.99", string(v.AppendText(nil, 0, column.Type)))
+	assert.False(t, read(&v, []byte("1.1E18")))
+}
