@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 
 	"github.com/spf13/cobra"
 )
@@ -31,11 +32,15 @@ func (m *memoryLimit) enforce() error {
 
 // paceCollector lets the heap grow by a percentage between collections, or by leastBytes if that is more. A large heap
 // is mostly buffers, which are quick to collect. A small one is mostly pointers, and would be collected all the time.
-func paceCollector(percent, leastBytes uint64) {
+func paceCollector(percent, leastBytes uint64) { pacing.Do(func() { pace(percent, leastBytes) }) }
+
+var pacing sync.Once
+
+// pace runs again after each collection.
+func pace(percent, leastBytes uint64) {
 	const smallestHeap = 4 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(int(max(percent, 100*leastBytes/max(live[0].Value.Uint64(), smallestHeap))))
-	// This runs after the next collection.
-	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector(percent, leastBytes) }, struct{}{})
+	runtime.AddCleanup(new(*byte), func(struct{}) { pace(percent, leastBytes) }, struct{}{})
 }
